@@ -1,0 +1,1 @@
+"""Decoding, written once over a small runner protocol."""

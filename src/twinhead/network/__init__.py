@@ -1,0 +1,1 @@
+"""The PyTorch backbone and its second head."""
