@@ -1,0 +1,3 @@
+from twinhead.cli import main
+
+main()

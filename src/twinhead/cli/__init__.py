@@ -1,0 +1,4 @@
+"""The command line: parse, call, print."""
+
+from twinhead.cli.commands import app as app
+from twinhead.cli.commands import main as main

@@ -1,0 +1,1 @@
+"""Topic-aware dialogue: draft, plan topics, refine."""

@@ -1,0 +1,1 @@
+"""Score a model on a data set, beside floors that need no training."""

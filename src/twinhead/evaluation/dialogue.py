@@ -1,0 +1,164 @@
+"""Answer every assistant turn of some conversations, and score the answers beside the floors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinhead import metrics
+from twinhead.dialogue.answer import Steering, TurnWriter
+from twinhead.dialogue.responder import Responder
+from twinhead.dialogue.topics import label_by_keywords
+from twinhead.errors import TwinheadError
+from twinhead.evaluation.floors import Guess, nearest_neighbours, repeat_last_topics, topic_keys
+from twinhead.inference.runner import Cache
+from twinhead.inference.scheduler import Task, run_batched
+from twinhead.progress import tracked
+from twinhead.readers.conversations import Data, read_conversations
+from twinhead.readers.options import ReadOptions
+from twinhead.readers.sources import Sources
+from twinhead.records import Conversation, topic_key
+from twinhead.text.values import given_by
+from twinhead.text.words import is_chinese
+
+LABELLED, TEXT_ALONE = "labelled_history", "text_alone"
+HITS = (1, 3, 5)
+
+Scores = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The model's answers for one turn."""
+
+    draft: str
+    refined: dict[str, Guess]
+    """By the view of the history."""
+    on_gold_topics: str | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    conversations: int
+    turns: int
+    bleu_tokenizer: str
+    floors_from: str
+    """"training data", or "other evaluated conversations"."""
+    topics: dict[str, dict[str, Scores]]
+    """By the view of the history, then by who guessed."""
+    replies: dict[str, dict[str, Scores]]
+    answers: list[Answer]
+    """For each assistant turn, in order."""
+
+
+def evaluate(
+    responder: Responder, data: Data, train: Data | None = None, options: ReadOptions | None = None
+) -> Evaluation:
+    """The floors draw on `train`; or on the model's training files, if they are as they were; or else on `data`."""
+    options = options or ReadOptions()
+    conversations = [conversation for conversation in read_conversations(data, options) if conversation.replies]
+    if not conversations:
+        raise TwinheadError(
+            "The data has no assistant turn to compare replies with. Name its speaker with --assistant."
+        )
+    if train is None:
+        sources = Sources.model_validate(responder.manifest.training["sources"])
+        train, options = sources.find(responder.path), sources.options
+    memory = [conversation for conversation in read_conversations(train, options) if conversation.replies]
+    if keywords := responder.job.topics.keywords:
+        names = responder.job.topics.names
+        conversations, memory = label_by_keywords(conversations, names), label_by_keywords(memory, names)
+    # Keywords are read off the text, so a model of them always has a labelled history, from text alone.
+    views = {TEXT_ALONE: keywords}
+    if not keywords and any(message.topics for conversation in conversations for message in conversation.messages):
+        views = {LABELLED: True, TEXT_ALONE: False}
+
+    gold = [conversation.messages[index] for conversation in conversations for index in conversation.replies]
+    chinese = is_chinese("".join(message.content for message in gold))
+    answers = list(_answer_all(responder, conversations, views))
+
+    def topic_scores(guesses: Sequence[Guess]) -> Scores:
+        pairs = [
+            (guess, topic_keys(true)) for guess, true in zip(guesses, gold, strict=True) if true.topics is not None
+        ]
+        counts = metrics.SetCounts.of((guess.topics, true) for guess, true in pairs)
+        hits = {f"hit@{k}": metrics.hit_rate(((guess.ranking, true) for guess, true in pairs), k) for k in HITS}
+        return {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1, **hits}
+
+    def reply_scores(texts: Sequence[str]) -> Scores:
+        distinct = {f"distinct-{n}": metrics.distinct(texts, n, chinese) for n in (1, 2)}
+        return {"bleu": metrics.bleu(texts, [message.content for message in gold], chinese), **distinct}
+
+    topics: dict[str, dict[str, Scores]] = {}
+    replies: dict[str, dict[str, Scores]] = {}
+    labelled = any(message.topics for message in gold)
+    for view, use_labels in views.items():
+        model = [answer.refined[view] for answer in answers]
+        neighbours = nearest_neighbours(conversations, memory or None, use_labels)
+        guesses = {"model": model, "neighbours": neighbours}
+        texts = {"draft": [answer.draft for answer in answers], "refined": [guess.reply for guess in model]}
+        if labelled and use_labels:
+            guesses["repeat_last"] = repeat_last_topics(conversations)
+            texts["refined_on_gold_topics"] = [
+                guess.reply if answer.on_gold_topics is None else answer.on_gold_topics
+                for answer, guess in zip(answers, model, strict=True)
+            ]
+        texts["nearest_neighbour"] = [guess.reply for guess in neighbours]
+        replies[view] = {name: reply_scores(of_way) for name, of_way in texts.items()}
+        if labelled:
+            topics[view] = {name: topic_scores(of_way) for name, of_way in guesses.items()}
+    floors_from = "training data" if memory else "other evaluated conversations"
+    return Evaluation(
+        str(responder.path),
+        len(conversations),
+        len(gold),
+        "zh" if chinese else "13a",
+        floors_from,
+        topics,
+        replies,
+        answers,
+    )
+
+
+def _answer_all(
+    responder: Responder, conversations: Sequence[Conversation], views: dict[str, bool]
+) -> Iterator[Answer]:
+    tasks = (_answer_each_turn(responder, conversation, views) for conversation in conversations)
+    for answers in tracked(run_batched(responder.runner, tasks), len(conversations), "Evaluating"):
+        yield from answers
+    responder.report_cuts()
+
+
+def _answer_each_turn(responder: Responder, conversation: Conversation, views: dict[str, bool]) -> Task[list[Answer]]:
+    """The turns share one cache, and views that plan the same topics share one refinement."""
+    known = responder.job.topics
+    keys = [topic_key(name) for name in known.names]
+    transcript, cache = responder.transcribe(conversation), Cache()
+    given = given_by("\n".join(conversation.profile))
+    answers = []
+    for index, message in enumerate(conversation.messages):
+        if message.role == "assistant":
+            turn = TurnWriter(
+                responder.runner, responder.layout, cache, transcript, index, given, Steering(), known.literal
+            )
+            yield from turn.begin()
+            scores = {view: turn.plan(use_labels) for view, use_labels in views.items()}
+            draft = yield from turn.draft()
+            plans = {view: (frozenset(known.choose(of_view)), False) for view, of_view in scores.items()}
+            if (true := transcript.turns[index].labels) is not None:
+                plans["gold"] = frozenset(true), known.literal
+            written = {}
+            for labels, insist in dict.fromkeys(plans.values()):
+                written[labels, insist] = yield from turn.refine(sorted(labels), insist)
+            refined = {
+                view: Guess(
+                    [keys[label] for label in plans[view][0]],
+                    [keys[label] for label in np.argsort(-of_view)[: max(HITS)]],
+                    written[plans[view]],
+                )
+                for view, of_view in scores.items()
+            }
+            answers.append(Answer(draft, refined, None if true is None else written[plans["gold"]]))
+        given |= given_by(message.content)
+    return answers
