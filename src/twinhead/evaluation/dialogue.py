@@ -1,24 +1,17 @@
-"""Answer every assistant turn of some conversations, and score the answers beside the floors."""
+"""Score a dialogue model's topics and replies beside the floors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from twinhead import metrics
-from twinhead.dialogue.answer import Steering, TurnWriter
 from twinhead.dialogue.responder import Responder
 from twinhead.dialogue.topics import label_by_keywords
 from twinhead.errors import TwinheadError
+from twinhead.evaluation.answers import Answer, answer_all
 from twinhead.evaluation.floors import Guess, nearest_neighbours, repeat_last_topics, topic_keys
-from twinhead.inference.runner import Cache
-from twinhead.inference.scheduler import Task, run_batched
-from twinhead.progress import tracked
 from twinhead.readers.conversations import Data, read_conversations
 from twinhead.readers.options import ReadOptions
 from twinhead.readers.sources import Sources
-from twinhead.records import Conversation, topic_key
-from twinhead.text.values import given_by
 from twinhead.text.words import is_chinese
 
 LABELLED, TEXT_ALONE = "labelled_history", "text_alone"
@@ -28,23 +21,13 @@ Scores = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Answer:
-    """The model's answers for one turn."""
-
-    draft: str
-    refined: dict[str, Guess]
-    """By the view of the history."""
-    on_gold_topics: str | None
-
-
-@dataclass(frozen=True)
 class Evaluation:
     model: str
     conversations: int
     turns: int
     bleu_tokenizer: str
     floors_from: str
-    """"training data", or "other evaluated conversations"."""
+    """Either "training data" or "other evaluated conversations"."""
     topics: dict[str, dict[str, Scores]]
     """By the view of the history, then by who guessed."""
     replies: dict[str, dict[str, Scores]]
@@ -76,7 +59,7 @@ def evaluate(
 
     gold = [conversation.messages[index] for conversation in conversations for index in conversation.replies]
     chinese = is_chinese("".join(message.content for message in gold))
-    answers = list(_answer_all(responder, conversations, views))
+    answers = list(answer_all(responder, conversations, views))
 
     def topic_scores(guesses: Sequence[Guess]) -> Scores:
         pairs = [
@@ -119,46 +102,3 @@ def evaluate(
         replies,
         answers,
     )
-
-
-def _answer_all(
-    responder: Responder, conversations: Sequence[Conversation], views: dict[str, bool]
-) -> Iterator[Answer]:
-    tasks = (_answer_each_turn(responder, conversation, views) for conversation in conversations)
-    for answers in tracked(run_batched(responder.runner, tasks), len(conversations), "Evaluating"):
-        yield from answers
-    responder.report_cuts()
-
-
-def _answer_each_turn(responder: Responder, conversation: Conversation, views: dict[str, bool]) -> Task[list[Answer]]:
-    """The turns share one cache, and views that plan the same topics share one refinement."""
-    known = responder.job.topics
-    keys = [topic_key(name) for name in known.names]
-    transcript, cache = responder.transcribe(conversation), Cache()
-    given = given_by("\n".join(conversation.profile))
-    answers = []
-    for index, message in enumerate(conversation.messages):
-        if message.role == "assistant":
-            turn = TurnWriter(
-                responder.runner, responder.layout, cache, transcript, index, given, Steering(), known.literal
-            )
-            yield from turn.begin()
-            scores = {view: turn.plan(use_labels) for view, use_labels in views.items()}
-            draft = yield from turn.draft()
-            plans = {view: (frozenset(known.choose(of_view)), False) for view, of_view in scores.items()}
-            if (true := transcript.turns[index].labels) is not None:
-                plans["gold"] = frozenset(true), known.literal
-            written = {}
-            for labels, insist in dict.fromkeys(plans.values()):
-                written[labels, insist] = yield from turn.refine(sorted(labels), insist)
-            refined = {
-                view: Guess(
-                    [keys[label] for label in plans[view][0]],
-                    [keys[label] for label in np.argsort(-of_view)[: max(HITS)]],
-                    written[plans[view]],
-                )
-                for view, of_view in scores.items()
-            }
-            answers.append(Answer(draft, refined, None if true is None else written[plans["gold"]]))
-        given |= given_by(message.content)
-    return answers
