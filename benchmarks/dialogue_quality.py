@@ -1,4 +1,4 @@
-"""`twinhead evaluate`, and two checks that it does not make: invented values, and steering to a random keyword."""
+"""`twinhead evaluate`, and checks that it does not make: invented values, and how far steering goes."""
 
 import argparse
 import random
@@ -6,9 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from twinhead import Conversation, Responder
+from twinhead import Conversation, Message, Responder
 from twinhead.cli.output import print_evaluation
-from twinhead.evaluation.dialogue import evaluate
+from twinhead.evaluation.answers import Answer
+from twinhead.evaluation.dialogue import LABELLED, evaluate
+from twinhead.evaluation.floors import topic_keys
+from twinhead.metrics import bleu
 from twinhead.readers.conversations import read_conversations
 from twinhead.readers.options import ReadOptions
 
@@ -39,6 +42,22 @@ def report_steering(responder: Responder, histories: Sequence[Conversation]) -> 
         print(f"  {topic}: {reply}")
 
 
+def report_gold_gap(answers: Sequence[Answer], gold: Sequence[Message]) -> None:
+    """Gold topics can only help where the plan was wrong, so a better plan narrows the gap to them."""
+    for name, right in (("right", True), ("wrong", False)):
+        pairs = [
+            (answer, true)
+            for answer, true in zip(answers, gold, strict=True)
+            if (set(answer.refined[LABELLED].topics) == set(topic_keys(true))) == right
+        ]
+        references = [true.content for _, true in pairs]
+        planned = bleu([answer.refined[LABELLED].reply for answer, _ in pairs], references, chinese=False)
+        steered = bleu([answer.on_gold_topics or "" for answer, _ in pairs], references, chinese=False)
+        print(
+            f"Plan {name} in {len(pairs) / len(gold):.0%} of turns: sacreBLEU {planned:.1f}, on gold topics {steered:.1f}."
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -64,6 +83,8 @@ def main() -> None:
         f"With a value that the conversation lacks: {len(inventions)} of {len(written):,} distinct drafts and replies,"
     )
     print(f"and {gold / len(turns):.0%} of the gold replies.", *inventions[:10], sep="\n  ")
+    if LABELLED in result.topics:
+        report_gold_gap(result.answers, [one.messages[index] for one, index in turns])
     if responder.job.topics.literal:
         report_steering(responder, histories)
 
