@@ -12,6 +12,8 @@ NEIGHBOURS = 25
 _VOTE_SHARE = 0.4
 _LABEL_WEIGHT = 4.0
 _FADE = 0.6
+_TURNS_OF_WORDS = 2
+_TURNS_OF_TOPICS = 4
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,9 @@ def _contexts(conversations: Sequence[Conversation], use_labels: bool) -> Iterat
     for conversation in conversations:
         for index in conversation.replies:
             context: Bag = {}
-            for back, message in enumerate(reversed(conversation.messages[max(index - 2, 0) : index])):
-                context |= bag((f"{back}:{word}" for word in words(message.content)), _FADE**back)
+            for back, message in enumerate(reversed(conversation.messages[max(index - _TURNS_OF_TOPICS, 0) : index])):
+                if back < _TURNS_OF_WORDS:
+                    context |= bag((f"{back}:{word}" for word in words(message.content)), _FADE**back)
                 if use_labels:
                     context |= bag((f"{back}#{key}" for key in topic_keys(message)), _LABEL_WEIGHT * _FADE**back)
             yield context
