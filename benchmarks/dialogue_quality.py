@@ -53,9 +53,8 @@ def report_gold_gap(answers: Sequence[Answer], gold: Sequence[Message]) -> None:
         references = [true.content for _, true in pairs]
         planned = bleu([answer.refined[LABELLED].reply for answer, _ in pairs], references, chinese=False)
         steered = bleu([answer.on_gold_topics or "" for answer, _ in pairs], references, chinese=False)
-        print(
-            f"Plan {name} in {len(pairs) / len(gold):.0%} of turns: sacreBLEU {planned:.1f}, on gold topics {steered:.1f}."
-        )
+        share = len(pairs) / len(gold)
+        print(f"Plan {name} in {share:.0%} of turns: sacreBLEU {planned:.1f}, on gold topics {steered:.1f}.")
 
 
 def main() -> None:
