@@ -178,7 +178,7 @@ def test_every_turn_of_dialogues_longer_than_the_window_is_trained_on(quick, cap
         return {"messages": [message for record in shop_conversations(8, seed) for message in record["messages"]]}
 
     train = [long(0), long(1)]
-    run = quick(train, valid=[long(2)], window=128, batch_tokens=1).manifest.training
+    run = quick(train, valid=[long(2)], window=128, batch_tokens=10_000).manifest.training
     assert run["examples"] == sum(len(record["messages"]) // 2 for record in train)
     assert math.isfinite(run["checks"][-1]["loss"])
     assert "go out of view: 3." in capsys.readouterr().err

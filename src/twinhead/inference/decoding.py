@@ -83,7 +83,7 @@ class Writer:
             if token in missing:
                 return missing[token]
             if token == rules.end:
-                if written and not missing:
+                if not missing and rules.decode(written).replace("\ufffd", "").strip():
                     break
             elif self._allowed([*written, token], rules):
                 return [token]

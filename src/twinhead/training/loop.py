@@ -66,6 +66,16 @@ def first_examples(trees: Iterable[Tree], count: float) -> list[Tree]:
     return taken
 
 
+def _within(budget: Budget, trees: Iterable[Tree]) -> Iterator[Tree]:
+    """Ends with the budget, so that the last batch is not filled from an epoch that nobody asked for."""
+    drawn = 0
+    for tree in trees:
+        yield tree
+        drawn += tree.examples
+        if drawn >= budget.total:
+            return
+
+
 class Trainer:
     def __init__(self, model: TwoHeadModel, vocabulary: Sequence[int], settings: TrainingSettings) -> None:
         keep_freed_memory()
@@ -97,7 +107,7 @@ class Trainer:
         """
         run = Run()
         held_out = cache(lambda: first_examples(validation(), max(_CHECK_SHARE * budget.total, _FEWEST_CHECK_EXAMPLES)))
-        trees = itertools.chain.from_iterable(map(epoch, itertools.count()))
+        trees = _within(budget, itertools.chain.from_iterable(map(epoch, itertools.count())))
         try:
             with progress_bar("Training") as show:
                 clock, smoothed, checks_due = time.monotonic(), 0.0, 0
