@@ -77,7 +77,13 @@ class TurnWriter:
         writer = Writer(
             self._cache, self._runner.vocabulary, self._quotable + [phrase.tokens[0] for phrase in required]
         )
-        logits = yield from writer.read(self._history + self._layout.refinement_prompt(self._draft, labels))
+        prompt = self._history + self._layout.refinement_prompt(self._draft, labels)
+        if required:
+            # Words that come unforced read better, so forcing is the second try.
+            free = self._text((yield from writer.write((yield from writer.read(prompt)), self._rules)), given)
+            if all(phrase.pattern.search(free) for phrase in required):
+                return free
+        logits = yield from writer.read(prompt)
         on_token = (lambda tokens: event(self._text(tokens, given, settled))) if event else None
         return self._text((yield from writer.write(logits, replace(self._rules, required=required), on_token)), given)
 

@@ -71,9 +71,8 @@ class Writer:
     def _next(self, logits: Floats, written: list[int], rules: Rules) -> list[int]:
         """The next token, or a whole required phrase."""
         text = rules.decode(written) if rules.required else ""
-        missing = {
-            phrase.tokens[0]: list(phrase.tokens) for phrase in rules.required if not phrase.pattern.search(text)
-        }
+        said = [phrase for phrase in rules.required if phrase.pattern.search(text)]
+        missing = {phrase.tokens[0]: list(phrase.tokens) for phrase in rules.required if phrase not in said}
         if missing:
             if sum(map(len, missing.values())) >= rules.limit - len(written) - 1:
                 return next(iter(missing.values()))
@@ -85,11 +84,14 @@ class Writer:
             if token == rules.end:
                 if not missing and rules.decode(written).replace("\ufffd", "").strip():
                     break
-            elif self._allowed([*written, token], rules):
+            elif self._allowed([*written, token], rules, said):
                 return [token]
         return [rules.end]
 
-    def _allowed(self, tokens: list[int], rules: Rules) -> bool:
+    def _allowed(self, tokens: list[int], rules: Rules, said: Sequence[Phrase]) -> bool:
+        # A required "depart" must not grow into "departs", only to be forced in again.
+        if not all(phrase.pattern.search(rules.decode(tokens)) for phrase in said):
+            return False
         if rules.forbidden and any(pattern.search(rules.decode(tokens)) for pattern in rules.forbidden):
             return False
         loop = _loop(tokens)
